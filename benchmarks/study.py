@@ -28,10 +28,10 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "necks": Part("world", "neck", {"degradations": NOISES, "checks": "cheap", "sensitivity": True}),
+    "necks": Part("world", "neck", {"degradations": NOISES, "sensitivity": True}),
     "schemes-local": Part("local", "scheme", {}),
     "schemes-polsf": Part("polsf", "scheme", {}),
-    "resnets": Part("local", "resnet", {"attacks": ["pgd"], "attack_steps": 5, "eps": [0.005], "degradations": []}),
+    "resnets": Part("local", "resnet", {"attacks": ["pgd"], "eps": [0.005], "degradations": [], "checks": "none"}),
 }
 
 

@@ -26,8 +26,8 @@ training:
   degraded_share: 0
   inland_share: 0
   fixed_norm_share: 0
-  epochs: 6
-  steps_per_epoch: 80
+  epochs: 20
+  steps_per_epoch: 120
   patience: 1000
   stop_on: miou
   batch_size: 8
@@ -42,7 +42,7 @@ models:
   neck-none:
     network: {neck: none}
     seeds: &seeds [0, 1, 2]
-    training: &cheap {scheme: n_fgsm, epochs: 4, steps_per_epoch: 100, batch_size: 4, crop_px: 64}
+    training: &cheap {scheme: n_fgsm, epochs: 12, steps_per_epoch: 200, batch_size: 4, crop_px: 64}
   neck-euler_conv: {network: {neck: node_conv, solver: euler}, training: *cheap, seeds: *seeds}
   neck-node_conv: {network: {neck: node_conv}, training: *cheap, seeds: *seeds}
   neck-aspp: {network: {neck: aspp}, training: *cheap, seeds: *seeds}
@@ -58,8 +58,8 @@ models:
   scheme-augmentation: {training: {scheme: augmentation}, seeds: *seeds}
   scheme-synergistic: {training: {scheme: synergistic}, seeds: *seeds}
   # These two run a clean phase first, so each phase has half the updates of the rest.
-  scheme-offline: {training: {scheme: offline, epochs: 5, steps_per_epoch: 48}, seeds: *seeds}
-  scheme-gradual: {training: {scheme: gradual, epochs: 5, steps_per_epoch: 48}, seeds: *seeds}
+  scheme-offline: {training: {scheme: offline, epochs: 10}, seeds: *seeds}
+  scheme-gradual: {training: {scheme: gradual, epochs: 10}, seeds: *seeds}
   # Online FGSM at the budget that gradual has in effect: 0.4 of the sensor's.
   scheme-fgsm_matched: {modality: optical, training: {scheme: online, eps: 0.002}, seeds: *seeds}
   scheme-fgsm_matched-sar: {modality: sar, training: {scheme: online, eps: 0.2}, seeds: *seeds}
@@ -69,9 +69,10 @@ models:
   scheme-trades: {training: {scheme: trades}, seeds: *seeds}
 
   resnet-none:
-    network: {<<: &resnet {frame: resnet, encoder: resnet50, weights: imagenet}, neck: none}
+    # A crop is 4 x 4 cells at the neck, so wider dilations would see nothing but padding.
+    network: {<<: &resnet {frame: resnet, encoder: resnet50, weights: imagenet, aspp_rates: [1, 2, 3]}, neck: none}
     seeds: &once [0]
-    training: &short {scheme: clean, epochs: 1, steps_per_epoch: 60, crop_px: 64, learning_rate: 0.001}
+    training: &short {scheme: clean, epochs: 2, steps_per_epoch: 100, batch_size: 4, crop_px: 128, learning_rate: 0.001}
   resnet-node_conv: {network: {<<: *resnet, neck: node_conv}, training: *short, seeds: *once}
   resnet-aspp: {network: {<<: *resnet, neck: aspp}, training: *short, seeds: *once}
   resnet-node_aspp: {network: {<<: *resnet, neck: node_aspp}, training: *short, seeds: *once}
@@ -85,6 +86,6 @@ models:
 evaluation:
   max_chips: 32
   attacks: [fgsm, sea_quick]
-  long_attack_steps: {sea_quick: 10}
-  checks: none
+  long_attack_steps: {sea_quick: 30}
+  checks: cheap
   sensitivity: false
