@@ -70,7 +70,7 @@ def in_points(score: Estimate | None, form: str = ".1f") -> str:
 
 def lead_in_points(score: Callable[..., Estimate | None], one: Sequence[Results], other: Sequence[Results]) -> str:
     """Bold if its interval leaves out zero. From single seeds it never is: the interval then omits training's luck."""
-    text = in_points(lead := score(one, other), "+.2f")
+    text = in_points(lead := score(one, other, paired=True), "+.2f")
     is_clear = lead and (lead.low > 0 or lead.high < 0) and min(len(one), len(other)) > 1
     return f"**{text}**" if is_clear else text
 
@@ -86,7 +86,8 @@ def print_scores(models: Models, columns: Columns) -> None:
 
 def print_leads(models: Models, columns: Columns, rivals: Iterable[tuple[str, str]]) -> None:
     def row(one: Sequence[Results], other: Sequence[Results]) -> list[str]:
-        by_seed = (columns["Attacked"]([ours], [theirs]) for ours, theirs in zip(one, other, strict=False))
+        one, other = one[: len(other)], other[: len(one)]
+        by_seed = (columns["Attacked"]([ours], [theirs]) for ours, theirs in zip(one, other, strict=True))
         leads = [lead_in_points(score, one, other) for score in columns.values()]
         return [*leads, ", ".join(f"{100 * lead.value:+.2f}" for lead in by_seed if lead)]
 

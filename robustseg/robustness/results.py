@@ -156,12 +156,14 @@ def compare(
     perturbation: str | Sequence[str] = CLEAN,
     strength: float | None = None,
     metric: str = "miou",
+    paired: bool = False,
 ) -> Estimate | None:
     """The mean of one model's seeds, less that of a rival's if given. None unless all share the trial and the ground.
 
     The interval resamples blocks of ground, alike for both sides, and adds the scatter of each side's seeds.
     `metric` is any that comes from the confusion matrix. Several perturbations are averaged, and so are the
-    severities of a degradation if no `strength` is given.
+    severities of a degradation if no `strength` is given. `paired` is for sides that have the same seeds in the same
+    order, and so trained on the same crops: it takes the scatter of each seed's own lead.
     """
     names = [perturbation] if isinstance(perturbation, str) else perturbation
     sides = []
@@ -171,7 +173,10 @@ def compare(
             return None
         sides.append(np.stack([np.mean([trial.draws(metric) for trial in trials if trial], 0) for trials in by_run]))
     draws = sides[0].mean(0) - (sides[1].mean(0) if rivals else 0)
-    draws[1:] += _luck_of_seeds([side[:, 0] for side in sides if len(side) > 1], len(draws) - 1)
+    scores = [side[:, 0] for side in sides]
+    if paired and rivals:
+        scores = [np.array([ours - theirs for ours, theirs in zip(*scores, strict=True)])]
+    draws[1:] += _luck_of_seeds([by_seed for by_seed in scores if len(by_seed) > 1], len(draws) - 1)
     return estimate(draws if rivals else possible(metric, draws))
 
 

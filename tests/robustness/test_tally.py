@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import bootstrap, ttest_ind
+from scipy.stats import bootstrap, ttest_ind, ttest_rel
 from torch import nn
 from torchmetrics.functional import classification
 
@@ -59,17 +59,26 @@ def test_intervals_from_few_blocks_hold_the_truth_nine_times_in_ten(blocks):
     assert 0.88 < np.mean([0 <= low <= truth <= high <= 1 for _, low, high in found]) < 0.99
 
 
-def test_seeds_are_compared_by_welchs_test():
-    def run(percent):
-        counts = [[[percent, 100 - percent], [100 - percent, percent]]] * 3
-        return Results(
-            eps=1, blocks=list("abc"), trials=[Trial(perturbation="clean", strength=0, metrics={}, counts=counts)]
-        )
+def run(percent):
+    counts = [[[percent, 100 - percent], [100 - percent, percent]]] * 3
+    return Results(
+        eps=1, blocks=list("abc"), trials=[Trial(perturbation="clean", strength=0, metrics={}, counts=counts)]
+    )
 
+
+def test_seeds_are_compared_by_welchs_test():
     ours, theirs = [80, 84, 83], [79, 70, 76, 77]
     lead = compare(list(map(run, ours)), list(map(run, theirs)), metric="accuracy")
     expected = ttest_ind(ours, theirs, equal_var=False).confidence_interval()
     assert 100 * np.array(lead) == pytest.approx([np.mean(ours) - np.mean(theirs), *expected], abs=0.1)
+
+
+def test_shared_seeds_are_compared_by_the_paired_t_test():
+    ours, theirs = [80, 64, 73], [78, 63, 70]
+    lead = compare(list(map(run, ours)), list(map(run, theirs)), metric="accuracy", paired=True)
+    assert 100 * np.array(lead) == pytest.approx([2, *ttest_rel(ours, theirs).confidence_interval()], abs=0.1)
+    with pytest.raises(ValueError, match="shorter"):
+        compare(list(map(run, ours)), [run(78)], paired=True)
 
 
 def test_a_class_in_one_block_alone_has_no_interval():
