@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from robustseg.robustness.losses import predicted
@@ -14,13 +15,17 @@ Batch = tuple[Tensor, Tensor]
 Perturbation = Callable[[Tensor, Tensor], Tensor]
 
 
-def score_model(model: nn.Module, batches: Iterable[Batch], perturb: Perturbation | None = None) -> dict[str, float]:
-    """Pooled over the batches of images and labels. `iou` and `f1` are those of class 1."""
+def pooled_confusion(model: nn.Module, batches: Iterable[Batch], perturb: Perturbation | None = None) -> NDArray:
     matrices = []
     with evaluating(model):
         for images, labels in batches:
             target = Target(model, images, labels)
             logits = target.logits(perturb(images, labels) if perturb else images)
             matrices.append(confusion(predicted(logits), target.labels, logits.shape[1]))
-    scores = confusion_scores(torch.cat(matrices).sum(0).cpu().numpy())
+    return torch.cat(matrices).sum(0).cpu().numpy()
+
+
+def score_model(model: nn.Module, batches: Iterable[Batch], perturb: Perturbation | None = None) -> dict[str, float]:
+    """Pooled over the batches of images and labels. `iou` and `f1` are those of class 1."""
+    scores = confusion_scores(pooled_confusion(model, batches, perturb))
     return {metric: float(scores[metric]) for metric in ("iou", "miou", "accuracy", "f1")}

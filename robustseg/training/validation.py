@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from statistics import fmean
 
 import torch
 from torch import nn
@@ -9,11 +10,14 @@ from torch import nn
 from robustseg.chips import UNLABELLED, Chips
 from robustseg.robustness.attacks import Budget, attack, cross_entropy, evaluating
 from robustseg.robustness.batches import in_batches
-from robustseg.robustness.metrics import Batch, score_model
+from robustseg.robustness.metrics import Batch, Perturbation, pooled_confusion, score_model
+from robustseg.robustness.scores import confusion_scores
 
 MOST_PIXELS = 48 * 128**2
 ATTACKED_EVERY = 3
 PROBE_STEPS = 5
+LEAST_PROBED_SHARE = 0.01
+"""Of the probe's labels, for a class to count. A few pixels of any other would swing the mean as a collapse does."""
 COLLAPSE = 0.2
 """The fall in mIoU under the probe, beyond any fall on clean images, that counts as catastrophic overfitting."""
 TEMPERATURES = tuple(2 ** (step / 8) for step in range(-4, 13))
@@ -24,16 +28,22 @@ class Validation:
     def __init__(self, chips: Chips, chip_px: int, budget: Budget, device: torch.device) -> None:
         self.batches = list(in_batches(chips, device, max(MOST_PIXELS // chip_px**2, 4)))
         self.budget = budget
-        self.probed = [max(self.batches, key=lambda batch: int((batch[1] != UNLABELLED).sum()))]
 
     def attacked(self, model: nn.Module) -> list[Batch]:
         sample = self.batches[::ATTACKED_EVERY]
         return [(attack("pgd", model, images, labels, self.budget, 2), labels) for images, labels in sample]
 
     def probe(self, model: nn.Module) -> tuple[float, float]:
-        """The mIoU of one batch, clean and under a PGD that a model cannot resist by fooling single steps."""
-        pgd = partial(attack, "pgd", model, budget=self.budget, steps=PROBE_STEPS)
-        return miou(model, self.probed), score_model(model, self.probed, pgd)["miou"]
+        """The mIoU of the most mixed batch, clean and under a PGD that fooling single steps does not resist."""
+        by_batch = [labels[labels != UNLABELLED].bincount(minlength=1) for _, labels in self.batches]
+        batch, pixels = max(zip(self.batches, by_batch, strict=True), key=lambda pair: pair[1].sum() - pair[1].max())
+        classes = (pixels >= LEAST_PROBED_SHARE * pixels.sum()).nonzero().flatten().tolist()
+
+        def score(perturb: Perturbation | None) -> float:
+            scores = confusion_scores(pooled_confusion(model, [batch], perturb))
+            return fmean(scores[f"iou_class_{index}"] for index in classes)
+
+        return score(None), score(partial(attack, "pgd", model, budget=self.budget, steps=PROBE_STEPS))
 
     def temperature(self, model: nn.Module) -> float:
         """What the logits must be divided by for the likeliest probabilities. It changes no pixel's class."""
