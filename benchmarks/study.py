@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,14 +18,22 @@ from robustseg.workflow.jobs import Job
 
 PRESET = ROOT / "config" / "presets" / "study.yaml"
 NOISES = ["gaussian", "salt_and_pepper"]
+AUDIT = {
+    "attacks": ["fgsm", "pgd", "mi_fgsm", "segpgd", "cospgd", "dag", "apgd", "sea_quick", "sea", "erase", "invent"],
+    "eps": [0.005],
+    "degradations": [],
+    "checks": "thorough",
+}
+"""Shows how much the other parts' quick attacks miss."""
 
 
 class Part(NamedTuple):
     split: str
-    group: str
-    """The start of its models' names in the preset."""
+    models: str
+    """A regular expression for the start of their names in the preset."""
     evaluation: dict
     """Laid over the preset's."""
+    most_seeds: int | None = None
 
 
 PARTS = {
@@ -32,6 +41,7 @@ PARTS = {
     "schemes-local": Part("local", "scheme", {}),
     "schemes-polsf": Part("polsf", "scheme", {}),
     "resnets": Part("local", "resnet", {"attacks": ["pgd"], "eps": [0.005], "degradations": [], "checks": "none"}),
+    "audit": Part("local", "scheme-(clean|gradual|synergistic)", AUDIT, most_seeds=1),
 }
 
 
@@ -44,8 +54,9 @@ def prepare(part: Part, folder: Path, longer: int) -> None:
     config = yaml.safe_load(PRESET.read_bytes())
     config["labels"] |= yaml.safe_load((folder / "split.yaml").read_bytes())
     config["evaluation"] |= part.evaluation
-    config["models"] = {name: own for name, own in config["models"].items() if name.startswith(f"{part.group}-")}
+    config["models"] = {name: own for name, own in config["models"].items() if re.match(part.models, name)}
     for own in config["models"].values():
+        own["seeds"] = own["seeds"][: part.most_seeds]
         own["training"] = own["training"] | {"epochs": longer * (config["training"] | own["training"])["epochs"]}
     (folder / "config" / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
 

@@ -10,7 +10,7 @@ import numpy as np
 import yaml
 
 from benchmarks.tables import print_table
-from robustseg.robustness.results import ALL_CLEAN, WORST, Results, compare, read_results
+from robustseg.robustness.results import ALL_CLEAN, CLEAN, WORST, Results, compare, read_results
 from robustseg.robustness.scores import Estimate
 from robustseg.workflow.folder import Folder
 
@@ -35,11 +35,6 @@ SCHEME_RIVALS = [
     ("synergistic", "clean"),
     ("synergistic", "augmentation"),
 ]
-HEADLINE: Columns = {
-    "Clean": compare,
-    "Attacked": partial(compare, perturbation=WORST),
-    "Accuracy, attacked": partial(compare, perturbation=WORST, metric="accuracy"),
-}
 
 
 def finished(part: Path, config: dict) -> Models:
@@ -54,13 +49,23 @@ def finished(part: Path, config: dict) -> Models:
 
 def columns_for(run: Results, in_training: Sequence[str]) -> Columns:
     """Every model of a part has the same trials as this one."""
-    columns, degradations = dict(HEADLINE), run.names("degradation")
+    # Of several classes, some lie in so few blocks that an interval of mIoU says next to nothing.
+    is_mangrove = len(run.trials[0].counts[0]) == 2
+    score = partial(compare, metric="miou" if is_mangrove else "accuracy")
+    other, metric = ("Accuracy", "accuracy") if is_mangrove else ("mIoU", "miou")
+    columns = {
+        "All chips": partial(score, perturbation=ALL_CLEAN),
+        "Clean": score,
+        "Attacked": partial(score, perturbation=WORST),
+        f"{other}, attacked": partial(compare, perturbation=WORST, metric=metric),
+    }
     for trial in run.sweep("fgsm")[-1:]:
-        columns[f"FGSM at {trial.strength:.2g}"] = partial(compare, perturbation="fgsm", strength=trial.strength)
+        columns[f"FGSM at {trial.strength:.2g}"] = partial(score, perturbation="fgsm", strength=trial.strength)
+    degradations = run.names("degradation")
     seen = [name for name in degradations if name in in_training]
     held_out = [name for name in degradations if name not in in_training]
     groups = {"Degraded, seen": seen, "Degraded, held out": held_out} if held_out else {"Noise": seen}
-    return columns | {head: partial(compare, perturbation=names) for head, names in groups.items() if names}
+    return columns | {head: partial(score, perturbation=names) for head, names in groups.items() if names}
 
 
 def in_points(score: Estimate | None, form: str = ".1f") -> str:
@@ -76,7 +81,6 @@ def lead_in_points(score: Callable[..., Estimate | None], one: Sequence[Results]
 
 
 def print_scores(models: Models, columns: Columns) -> None:
-    columns = {"Class 1 IoU, all chips": partial(compare, perturbation=ALL_CLEAN, metric="iou"), **columns}
     rows = (
         [f"`{name}`", str(len(runs)), *(in_points(score(runs)) for score in columns.values())]
         for name, runs in models.items()
@@ -97,15 +101,38 @@ def print_leads(models: Models, columns: Columns, rivals: Iterable[tuple[str, st
 
 
 def print_sensitivity(models: Models) -> None:
-    def spread(runs: Sequence[Results], fact: str) -> str:
-        values = [run.facts[fact] for run in runs]
-        return f"{np.mean(values):.1f} ({min(values):.1f} to {max(values):.1f})"
+    def spread(runs: Sequence[Results], fact: str, scale: float = 1) -> str:
+        values = [scale * run.facts[fact] for run in runs if fact in run.facts]
+        return f"{np.mean(values):.1f} ({min(values):.1f} to {max(values):.1f})" if values else ""
 
     rows = (
-        [f"`{name}`", spread(runs, "lipschitz"), spread(runs, "spectral_norm"), str(sum(run.masked for run in runs))]
+        [f"`{name}`", spread(runs, "lipschitz"), spread(runs, "spectral_norm"), spread(runs, "shift_disagreement", 100)]
         for name, runs in models.items()
     )
-    print_table(["Model", "Lipschitz estimate", "Spectral norm", "Runs with masked gradients"], rows)
+    print_table(["Model", "Lipschitz estimate", "Spectral norm", "Changed by a half-tile shift, %"], rows)
+
+
+def print_attacks(models: Models, first: Results) -> None:
+    def row(name: str, metric: str, form: str) -> list[str]:
+        return [
+            f"`{name}`",
+            *(in_points(compare(runs, perturbation=name, metric=metric), form) for runs in models.values()),
+        ]
+
+    heads = [f"`{name}`" for name in models]
+    print_table(["mIoU under", *heads], (row(name, "miou", ".2f") for name in [CLEAN, *first.names("attack")]))
+    print_table(
+        ["Error in area, %", *heads], (row(name, "area_error", "+.1f") for name in [CLEAN, *first.names("area")])
+    )
+
+
+def print_checks(models: Models) -> None:
+    checks = [(name, check) for name, runs in models.items() for run in runs for check in run.checks]
+    print(f"{sum(check.passed for _, check in checks)} of {len(checks)} self-checks passed.")
+    for name, check in checks:
+        if not check.passed:
+            print(f"- `{name}` failed `{check.name}`. {check.finding}")
+    print()
 
 
 def print_study(folder: Path) -> None:
@@ -115,10 +142,14 @@ def print_study(folder: Path) -> None:
             first = next(iter(models.values()))[0]
             columns = columns_for(first, config["training"]["degradations"])
             print(f"## {part.name}: {first.facts['chips']:.0f} chips in {len(first.blocks)} blocks\n")
-            print_scores(models, columns)
-            print_leads(models, columns, NECK_RIVALS + SCHEME_RIVALS)
+            if config["evaluation"]["checks"] == "thorough":
+                print_attacks(models, first)
+            else:
+                print_scores(models, columns)
+                print_leads(models, columns, NECK_RIVALS + SCHEME_RIVALS)
             if "lipschitz" in first.facts:
                 print_sensitivity(models)
+            print_checks(models)
 
 
 if __name__ == "__main__":
