@@ -14,6 +14,7 @@ from robustseg.settings.network import NetworkSettings, SolverName
 TOLERANCE = 1e-3
 """Of the adaptive solvers: the one that neural ODEs on images usually take."""
 STAND_IN_STEPS = 4
+MOMENTUM = 0.1
 Model = TypeVar("Model", bound=nn.Module)
 
 
@@ -69,6 +70,7 @@ class ConvField(nn.Module):
         self.conv = conv(channels, channels, 3, dilation=dilation)
         self.weight = nn.Parameter(torch.ones(channels))
         self.bias = nn.Parameter(torch.zeros(channels))
+        self.adjoint = settings.adjoint
         # No fixed rule has its stages closer than a third of a step.
         stages = 3 * settings.solver_steps + 1 if settings.ode_norm == "per_stage" else 1
         self.norms = nn.ModuleList(nn.BatchNorm2d(channels, affine=False) for _ in range(stages))
@@ -79,4 +81,8 @@ class ConvField(nn.Module):
         norm = self.norms[round(time * (len(self.norms) - 1) + 1e-3)]
         assert isinstance(norm, nn.BatchNorm2d)
         statistics = norm.running_mean, norm.running_var
-        return nn.functional.batch_norm(self.conv(z), *statistics, self.weight, self.bias, self.training).relu()
+        # The adjoint turns gradients on only for its backward solve, whose states the block never meets in use.
+        momentum = 0.0 if self.adjoint and torch.is_grad_enabled() else MOMENTUM
+        return nn.functional.batch_norm(
+            self.conv(z), *statistics, self.weight, self.bias, self.training, momentum
+        ).relu()

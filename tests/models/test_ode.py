@@ -80,6 +80,16 @@ def test_the_adjoint_gives_the_gradient_of_the_unrolled_steps():
     assert 0 < (adjoint - unrolled).norm() < 0.1 * unrolled.norm()
 
 
+def test_the_adjoint_leaves_the_running_statistics_of_the_unrolled_steps():
+    z, statistics = torch.randn(2, 2, 4, 4), []
+    for settings in (NetworkSettings(adjoint=False), NetworkSettings(adjoint=True)):
+        torch.manual_seed(1)
+        block = OdeBlock(ConvField(2, settings), settings)
+        block(z).square().sum().backward()
+        statistics.append(block.state_dict())
+    torch.testing.assert_close(*statistics)
+
+
 def test_statistics_per_stage_make_training_and_use_agree_where_shared_ones_do_not():
     z, gaps = torch.randn(8, 4, 16, 16), {}
     for ode_norm in ("per_stage", "shared"):
