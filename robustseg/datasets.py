@@ -44,10 +44,12 @@ class Stores(GeoDataset):
         self.stores = [Store(path) for path in found]
         first = self.stores[0]
         self.bands = tuple(bands or first.scene.kind.bands)
-        for path, store in zip(found, self.stores, strict=True):
+        for store in self.stores:
+            if store.lacks_chunks():
+                raise UserError(f"Part of {store.path} is missing. Make it again with snakemake --forcerun tile.")
             if None in match_bands(self.bands, store.scene.kind.bands):
                 raise UserError(
-                    f"{path} has the bands {', '.join(store.scene.kind.bands)}, not {', '.join(self.bands)}. "
+                    f"{store.path} has the bands {', '.join(store.scene.kind.bands)}, not {', '.join(self.bands)}. "
                     "Name only stores of one kind, or the `bands` that they share."
                 )
         a, b, _, d, e, _ = first.grid.coefficients

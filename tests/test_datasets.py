@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas
 import pytest
@@ -37,6 +39,13 @@ def test_samples_line_up_with_one_of_torchgeos_own_datasets(stores):
     for sample in samples:
         assert sample["image"].shape == (1, 32, 32)
         assert ((sample["image"][0] > 0.20005) == sample["mask"]).all()
+
+
+def test_a_store_that_lost_a_chunk_is_refused_and_not_read_as_unobserved(stores, tmp_path):
+    copy = shutil.copytree(stores / "b_2021.zarr", tmp_path / "b_2021.zarr")
+    (copy / "red" / "c" / "0" / "0").unlink()
+    with pytest.raises(UserError, match=r"Part of .*b_2021\.zarr is missing"):
+        Stores(copy)
 
 
 def test_time_picks_the_scene_and_later_scenes_fill_gaps(stores):

@@ -32,7 +32,7 @@ class Store:
         attributes: dict = dict(zarr.open_group(path, mode="r").attrs)
         if attributes["format_version"] > FORMAT_VERSION:
             raise UserError(f"{path} was made by a newer robustseg. Upgrade robustseg, or delete the store.")
-        self.scene = SceneEntry.model_validate(attributes["scene"])
+        self.path, self.scene = path, SceneEntry.model_validate(attributes["scene"])
         self.grid = self.scene.grid
         self._arrays = {band: zarr.open_array(path / band, mode="r") for band in self.scene.kind.bands}
         self._observed, self._cloudy = np.zeros([2, *(-(-side // CHUNK_PX) for side in self.grid.shape)], bool)
@@ -40,7 +40,11 @@ class Store:
         self._cloudy.flat[attributes.get("cloudy_chunks", [])] = True
         self._cloud = zarr.open_array(path / CLOUD_ARRAY, mode="r") if self._cloudy.any() else None
 
-    def chunk_files(self) -> Iterator[str]:
+    def lacks_chunks(self) -> bool:
+        """Zarr reads a missing chunk as its fill value, without a word."""
+        return not all((self.path / name).exists() for name in self._chunk_files())
+
+    def _chunk_files(self) -> Iterator[str]:
         for array, written in (dict.fromkeys(self._arrays, self._observed) | {CLOUD_ARRAY: self._cloudy}).items():
             yield from (f"{array}/c/{row}/{col}" for row, col in np.argwhere(written))
 
@@ -74,14 +78,11 @@ def open_store(scene: SceneEntry, store: Path) -> Store:
 
 
 def _is_whole(store: Path, scene: SceneEntry) -> bool:
-    """Zarr reads a missing chunk as its fill value, without a word."""
     try:
         opened = Store(store)
     except FileNotFoundError:
         return False
-    return opened.scene.fingerprint == scene.fingerprint and all(
-        (store / name).exists() for name in opened.chunk_files()
-    )
+    return opened.scene.fingerprint == scene.fingerprint and not opened.lacks_chunks()
 
 
 def _chunks_of(block: Block) -> tuple[slice, ...]:
