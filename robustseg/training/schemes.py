@@ -25,7 +25,7 @@ class Scheme(nn.Module):
     """Phases of clean training that come first. Each phase runs to a plateau, on a schedule of its own."""
     adversarial = False
     one_step = False
-    """Whether it attacks in a single step, and so may overfit catastrophically."""
+    """Whether it attacks its own recent weights in a single step, and so may overfit catastrophically."""
 
     def __init__(self, model: nn.Module, kind: Kind, settings: TrainingSettings) -> None:
         super().__init__()
@@ -98,7 +98,7 @@ class FrozenAttacker(Scheme):
     """Clean training, and then attacks on a copy of its result."""
 
     clean_phases = 1
-    adversarial = one_step = True
+    adversarial = True
 
     def __init__(self, model: nn.Module, kind: Kind, settings: TrainingSettings) -> None:
         super().__init__(model, kind, settings)
@@ -118,6 +118,7 @@ class Offline(FrozenAttacker):
 class Gradual(FrozenAttacker):
     """Trains only on mixes of each clean crop with the attacker's FGSM."""
 
+    one_step = True
     last_accuracy: Tensor
 
     def __init__(self, model: nn.Module, kind: Kind, settings: TrainingSettings) -> None:

@@ -1,16 +1,16 @@
 """Judging an epoch on the validation chips."""
 
 from collections.abc import Sequence
-from functools import partial
 from statistics import fmean
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from robustseg.chips import UNLABELLED, Chips
 from robustseg.robustness.attacks import Budget, attack, cross_entropy, evaluating
-from robustseg.robustness.batches import in_batches
-from robustseg.robustness.metrics import Batch, Perturbation, pooled_confusion, score_model
+from robustseg.robustness.batches import BATCH_CHIPS, in_batches
+from robustseg.robustness.metrics import Batch, pooled_confusion
 from robustseg.robustness.scores import confusion_scores
 
 MOST_PIXELS = 48 * 128**2
@@ -30,20 +30,22 @@ class Validation:
         self.budget = budget
 
     def attacked(self, model: nn.Module) -> list[Batch]:
-        sample = self.batches[::ATTACKED_EVERY]
+        """Some of the batches, which between them hold every class that any does."""
+        pixels = torch.stack([_pixels(labels) for _, labels in self.batches])
+        missed = (pixels[::ATTACKED_EVERY].sum(0) == 0) & (pixels.sum(0) > 0)
+        chosen = {*range(0, len(pixels), ATTACKED_EVERY), *pixels.argmax(0)[missed].tolist()}
+        sample = (self.batches[index] for index in sorted(chosen))
         return [(attack("pgd", model, images, labels, self.budget, 2), labels) for images, labels in sample]
 
     def probe(self, model: nn.Module) -> tuple[float, float]:
-        """The mIoU of the most mixed batch, clean and under a PGD that fooling single steps does not resist."""
-        by_batch = [labels[labels != UNLABELLED].bincount(minlength=1) for _, labels in self.batches]
-        batch, pixels = max(zip(self.batches, by_batch, strict=True), key=lambda pair: pair[1].sum() - pair[1].max())
-        classes = (pixels >= LEAST_PROBED_SHARE * pixels.sum()).nonzero().flatten().tolist()
-
-        def score(perturb: Perturbation | None) -> float:
-            scores = confusion_scores(pooled_confusion(model, [batch], perturb))
-            return fmean(scores[f"iou_class_{index}"] for index in classes)
-
-        return score(None), score(partial(attack, "pgd", model, budget=self.budget, steps=PROBE_STEPS))
+        """The mIoU of the most mixed chips, clean and under a PGD that fooling single steps does not resist."""
+        chips = (chip for batch in self.batches for chip in zip(*batch, strict=True))
+        mixed = sorted(chips, key=lambda chip: _minority(chip[1]))[-BATCH_CHIPS:]
+        images, labels = map(torch.stack, zip(*mixed, strict=True))
+        attacked = attack("pgd", model, images, labels, self.budget, PROBE_STEPS)
+        return miou(model, [(images, labels)], LEAST_PROBED_SHARE), miou(
+            model, [(attacked, labels)], LEAST_PROBED_SHARE
+        )
 
     def temperature(self, model: nn.Module) -> float:
         """What the logits must be divided by for the likeliest probabilities. It changes no pixel's class."""
@@ -61,8 +63,11 @@ def collapsed(before: Sequence[float], after: Sequence[float]) -> bool:
     return attacked_fall - max(clean_fall, 0) > COLLAPSE
 
 
-def miou(model: nn.Module, batches: Sequence[Batch]) -> float:
-    return score_model(model, batches)["miou"]
+def miou(model: nn.Module, batches: Sequence[Batch], least_share: float = 0) -> float:
+    """Of the classes in the labels. Were a predicted one to count too, an epoch would gain by not having learnt it."""
+    matrix = pooled_confusion(model, batches)
+    scores, pixels = confusion_scores(matrix), matrix.sum(1)
+    return fmean(scores[f"iou_class_{index}"] for index in np.flatnonzero(pixels > least_share * pixels.sum()))
 
 
 def mean_loss(model: nn.Module, batches: Sequence[Batch]) -> float:
@@ -70,3 +75,13 @@ def mean_loss(model: nn.Module, batches: Sequence[Batch]) -> float:
     with evaluating(model), torch.no_grad():
         losses = [cross_entropy(model(images), labels).item() for images, labels in batches]
     return sum(loss * count for loss, count in zip(losses, pixels, strict=True)) / sum(pixels)
+
+
+def _pixels(labels: Tensor) -> Tensor:
+    return labels.flatten().bincount(minlength=UNLABELLED + 1)[:UNLABELLED]
+
+
+def _minority(labels: Tensor) -> int:
+    """The pixels outside the commonest class."""
+    pixels = _pixels(labels)
+    return int(pixels.sum() - pixels.max())

@@ -98,13 +98,27 @@ def test_a_fall_on_clean_images_too_is_no_catastrophe():
     assert not collapsed((0.9, 0.8), (0.5, 0.35))
 
 
-def test_the_probe_scores_the_most_mixed_batch_on_the_classes_that_it_holds(make_trainer):
+def test_the_probe_scores_the_most_mixed_chips_on_the_classes_that_they_hold(make_trainer):
     validation, shore = make_trainer().validation, (torch.arange(20) < 10).expand(1, 20, 20).long()
     # The image is its own logits: right but for one pixel, which goes to a class that is not there.
     images = 0.5 * torch.nn.functional.one_hot(shore, 3).movedim(-1, 1)
     images[0, 2, 0, 0] = 1
-    validation.batches = [(images, torch.zeros_like(shore)), (images, shore)]
+    validation.batches = [(images, torch.zeros_like(shore)), (images, shore)] * 4
     assert validation.probe(torch.nn.Identity()) == pytest.approx([(1 + 199 / 200) / 2] * 2)
+
+
+def test_predicting_a_class_that_validation_lacks_costs_only_its_pixels():
+    labels = torch.zeros(1, 10, 10, dtype=torch.long)
+    logits = torch.nn.functional.one_hot(labels, 2).movedim(-1, 1).float()
+    logits[0, 1, 0, 0] = 2
+    assert miou(torch.nn.Identity(), [(logits, labels)]) == pytest.approx(0.99)
+
+
+def test_the_attacked_validation_batches_hold_every_class(make_trainer):
+    trainer = make_trainer()
+    images, labels = trainer.validation.batches[0]
+    trainer.validation.batches = [(images, labels * has_mangrove) for has_mangrove in (0, 0, 1, 0)]
+    assert [bool(labels.any()) for _, labels in trainer.validation.attacked(trainer.model)] == [False, True, False]
 
 
 def test_running_out_of_gpu_memory_halves_the_batch(make_trainer, tmp_path):
