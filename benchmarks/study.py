@@ -17,7 +17,7 @@ from robustseg.files import replacing
 from robustseg.workflow.jobs import Job
 
 PRESET = ROOT / "config" / "presets" / "study.yaml"
-NOISES = ["gaussian", "salt_and_pepper"]
+NECKS = {"degradations": ["gaussian", "salt_and_pepper"], "sensitivity": True}
 AUDIT = {
     "attacks": ["fgsm", "pgd", "mi_fgsm", "segpgd", "cospgd", "dag", "apgd", "sea_quick", "sea", "erase", "invent"],
     "eps": [0.005],
@@ -37,7 +37,8 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "necks": Part("world", "neck", {"degradations": NOISES, "sensitivity": True}),
+    "necks-world": Part("world", "neck", NECKS),
+    "necks-local": Part("local", "neck", NECKS),
     "schemes-local": Part("local", "scheme", {}),
     "schemes-polsf": Part("polsf", "scheme", {}),
     "resnets": Part("local", "resnet", {"attacks": ["pgd"], "eps": [0.005], "degradations": [], "checks": "none"}),

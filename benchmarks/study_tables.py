@@ -53,8 +53,9 @@ def columns_for(run: Results, in_training: Sequence[str]) -> Columns:
     is_mangrove = len(run.trials[0].counts[0]) == 2
     score = partial(compare, metric="miou" if is_mangrove else "accuracy")
     other, metric = ("Accuracy", "accuracy") if is_mangrove else ("mIoU", "miou")
+    is_sample = np.sum(run.sweep(CLEAN)[0].counts) < np.sum(run.sweep(ALL_CLEAN)[0].counts)
     columns = {
-        "All chips": partial(score, perturbation=ALL_CLEAN),
+        **({"All chips": partial(score, perturbation=ALL_CLEAN)} if is_sample else {}),
         "Clean": score,
         "Attacked": partial(score, perturbation=WORST),
         f"{other}, attacked": partial(compare, perturbation=WORST, metric=metric),

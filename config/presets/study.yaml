@@ -25,7 +25,7 @@ training:
   degradations: [haze, thin_cloud, shadow, gaussian, salt_and_pepper, gain_offset, speckle, calibration]
   degraded_share: 0
   inland_share: 0
-  fixed_norm_share: 0
+  fixed_norm_share: 0.5
   epochs: 20
   steps_per_epoch: 120
   patience: 1000
@@ -42,7 +42,7 @@ models:
   neck-none:
     network: {neck: none}
     seeds: &seeds [0, 1, 2]
-    training: &cheap {scheme: n_fgsm, epochs: 12, steps_per_epoch: 200, batch_size: 4, crop_px: 64}
+    training: &cheap {scheme: n_fgsm, epochs: 6, steps_per_epoch: 200, batch_size: 4, crop_px: 64}
   neck-euler_conv: {network: {neck: node_conv, solver: euler}, training: *cheap, seeds: *seeds}
   neck-node_conv: {network: {neck: node_conv}, training: *cheap, seeds: *seeds}
   neck-aspp: {network: {neck: aspp}, training: *cheap, seeds: *seeds}
@@ -72,7 +72,7 @@ models:
     # A crop is 4 x 4 cells at the neck, so wider dilations would see nothing but padding.
     network: {<<: &resnet {frame: resnet, encoder: resnet50, weights: imagenet, aspp_rates: [1, 2, 3]}, neck: none}
     seeds: &once [0]
-    training: &short {scheme: clean, epochs: 2, steps_per_epoch: 100, batch_size: 4, crop_px: 128, learning_rate: 0.001}
+    training: &short {scheme: clean, epochs: 1, steps_per_epoch: 150, batch_size: 4, crop_px: 128, learning_rate: 0.001}
   resnet-node_conv: {network: {<<: *resnet, neck: node_conv}, training: *short, seeds: *once}
   resnet-aspp: {network: {<<: *resnet, neck: aspp}, training: *short, seeds: *once}
   resnet-node_aspp: {network: {<<: *resnet, neck: node_aspp}, training: *short, seeds: *once}
