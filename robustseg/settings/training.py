@@ -60,6 +60,8 @@ class TrainingSettings(Section):
     optimiser: Literal["muon", "adamw", "adam"] = "muon"
     learning_rate: PositiveFloat = 6e-3
     """The highest rate of the schedule."""
+    second_learning_rate: PositiveFloat | None = None
+    """The same for the phase of `gradual` and `offline` that follows the clean one. Unset: `learning_rate`."""
     schedule: Literal["one_cycle", "decay"] = "one_cycle"
     """`one_cycle` warms up and falls to zero along a cosine. `decay` falls exponentially, to a hundredth."""
     fixed_norm_share: float = Field(0.5, ge=0, lt=1)

@@ -26,6 +26,7 @@ from robustseg.training.validation import Validation, collapsed, mean_loss, miou
 log = logging.getLogger(__name__)
 MIOU_NOISE = 0.005
 """An epoch this near to the best is kept in its place: it has had longer to learn what validation does not show."""
+RATE_AFTER_COLLAPSE = 0.1
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Progress:
     best_epoch: int = 0
     probe: tuple[float, float] | None = None
     """That of the epoch which resisted best, since a collapse may take several."""
+    rate_share: float = 1
 
 
 class Trainer:
@@ -65,11 +67,15 @@ class Trainer:
                 self._halve_batch(error)
                 continue
             progress.epoch += 1
-            overfitted = scheme.one_step and self._has_overfitted()
-            if not overfitted:
+            if scheme.one_step and self._has_overfitted():
+                # To stop here would leave weights from the height of the schedule, which have not settled.
+                self.model.load_state_dict(self.best.state_dict())
+                scheme.start(self.model)
+                progress.rate_share *= RATE_AFTER_COLLAPSE
+            else:
                 self._validate(scheme, started)
             waited = progress.epoch - progress.best_epoch
-            if overfitted or progress.epoch == self.settings.epochs or waited >= self.settings.patience:
+            if progress.epoch == self.settings.epochs or waited >= self.settings.patience:
                 self.model.load_state_dict(self.best.state_dict())
                 self.progress = Progress(progress.batch_size, progress.phase + 1)
             self._save(checkpoint)
@@ -80,11 +86,12 @@ class Trainer:
         rng = np.random.default_rng([settings.seed, progress.phase, progress.epoch])
         torch.manual_seed(int(rng.integers(2**31)))
         batches = self.sampler.batches(settings.steps_per_epoch, progress.batch_size, rng)
+        rate = (progress.phase and settings.second_learning_rate) or settings.learning_rate
         self.model.train()
         for step, (images, labels) in enumerate(on_device(batches, self.model.device)):
             done = (progress.epoch + (step + 0.5) / settings.steps_per_epoch) / settings.epochs
             for group in self.optimiser.param_groups:
-                group["lr"] = settings.learning_rate * SCHEDULES[settings.schedule](done)
+                group["lr"] = progress.rate_share * rate * SCHEDULES[settings.schedule](done)
             if done > 1 - settings.fixed_norm_share:
                 _fix_statistics(self.model)
             self.optimiser.zero_grad()
@@ -107,8 +114,9 @@ class Trainer:
         if before is None or not collapsed(before, after):
             return False
         log.warning(
-            "Catastrophic overfitting: mIoU under PGD fell from %.3f to %.3f. Going back to epoch %d, and stopping.",
-            *(before[1], after[1], self.progress.best_epoch),
+            "Catastrophic overfitting: mIoU under PGD fell from %.3f to %.3f. Going back to the best epoch, "
+            "and on at a lower learning rate.",
+            *(before[1], after[1]),
         )
         return True
 

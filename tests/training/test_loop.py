@@ -7,6 +7,7 @@ import torch
 from robustseg.errors import UserError
 from robustseg.settings.training import SchemeName
 from robustseg.training import loop
+from robustseg.training.optimisers import one_cycle
 from robustseg.training.validation import collapsed, miou
 
 
@@ -83,15 +84,23 @@ def test_training_stops_on_a_plateau_and_keeps_the_best_epoch(make_trainer, tmp_
 
 
 @pytest.mark.parametrize("under_pgd", [(0.8, 0.75, 0.3), (0.8, 0.65, 0.5)], ids=["sudden", "slow"])
-def test_catastrophic_overfitting_is_rolled_back(under_pgd, make_trainer, tmp_path, caplog):
-    trainer = make_trainer(scheme="n_fgsm", epochs=10, stop_on="loss")
-    probes = zip((0.9, 0.9, 0.92), under_pgd, strict=True)
+def test_catastrophic_overfitting_is_rolled_back_and_training_goes_on_slower(under_pgd, make_trainer, tmp_path, caplog):
+    trainer = make_trainer(scheme="n_fgsm", epochs=4, stop_on="loss")
+    probes = zip((0.9, 0.9, 0.92, 0.9), (*under_pgd, 0.8), strict=True)
     trainer.validation.probe = lambda _: next(probes)
-    epochs = watch_epochs(trainer)
+    starts, run_epoch = [], trainer._run_epoch
+    trainer._run_epoch = lambda scheme: (starts.append(copy.deepcopy(trainer.model)), run_epoch(scheme))
     trainer.fit(tmp_path / "c.pt")
-    assert len(epochs) == 3
-    assert any(same_weights(trainer.model, earlier) for earlier in epochs[:2])
+    assert any(same_weights(starts[3], earlier) for earlier in starts[1:3])
+    assert trainer.optimiser.param_groups[0]["lr"] == pytest.approx(0.1 * 0.03 * one_cycle(15.5 / 16))
     assert "Catastrophic overfitting" in caplog.text
+
+
+@pytest.mark.parametrize(("scheme", "rate"), [("clean", 0.03), ("offline", 0.001)])
+def test_the_second_learning_rate_is_for_the_second_phase(scheme, rate, make_trainer, tmp_path):
+    trainer = make_trainer(scheme=scheme, epochs=1, second_learning_rate=0.001)
+    trainer.fit(tmp_path / "c.pt")
+    assert trainer.optimiser.param_groups[0]["lr"] == pytest.approx(rate * one_cycle(3.5 / 4))
 
 
 def test_a_fall_on_clean_images_too_is_no_catastrophe():
