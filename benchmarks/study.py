@@ -42,7 +42,7 @@ PARTS = {
     "schemes-local": Part("local", "scheme", {}),
     "schemes-polsf": Part("polsf", "scheme", {}),
     "resnets": Part("local", "resnet", {"attacks": ["pgd"], "eps": [0.005], "degradations": [], "checks": "none"}),
-    "audit": Part("local", "scheme-(clean|gradual|synergistic)", AUDIT, most_seeds=1),
+    "audit": Part("local", "scheme-(gradual|synergistic)$", AUDIT, most_seeds=1),
 }
 
 

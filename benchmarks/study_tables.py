@@ -31,6 +31,8 @@ NECK_RIVALS = [
 SCHEME_RIVALS = [
     ("gradual", "clean"),
     ("gradual", "offline"),
+    ("gradual", "offline_slow"),
+    ("gradual_slow", "offline_slow"),
     ("gradual", "fgsm_matched"),
     ("synergistic", "clean"),
     ("synergistic", "augmentation"),

@@ -60,6 +60,12 @@ models:
   # These two run a clean phase first, so each phase has half the updates of the rest.
   scheme-offline: {training: {scheme: offline, epochs: 10}, seeds: *seeds}
   scheme-gradual: {training: {scheme: gradual, epochs: 10}, seeds: *seeds}
+  # The same, with the second phase at the rate that the gradual paper has for optical images.
+  scheme-offline_slow:
+    modality: optical
+    training: {<<: &slow {epochs: 10, second_learning_rate: 0.0001}, scheme: offline}
+    seeds: *seeds
+  scheme-gradual_slow: {modality: optical, training: {<<: *slow, scheme: gradual}, seeds: *seeds}
   # Online FGSM at the budget that gradual has in effect: 0.4 of the sensor's.
   scheme-fgsm_matched: {modality: optical, training: {scheme: online, eps: 0.002}, seeds: *seeds}
   scheme-fgsm_matched-sar: {modality: sar, training: {scheme: online, eps: 0.2}, seeds: *seeds}
