@@ -43,9 +43,8 @@ class Validation:
         mixed = sorted(chips, key=lambda chip: _minority(chip[1]))[-BATCH_CHIPS:]
         images, labels = map(torch.stack, zip(*mixed, strict=True))
         attacked = attack("pgd", model, images, labels, self.budget, PROBE_STEPS)
-        return miou(model, [(images, labels)], LEAST_PROBED_SHARE), miou(
-            model, [(attacked, labels)], LEAST_PROBED_SHARE
-        )
+        clean, under_pgd = (miou(model, [(shown, labels)], LEAST_PROBED_SHARE) for shown in (images, attacked))
+        return clean, under_pgd
 
     def temperature(self, model: nn.Module) -> float:
         """What the logits must be divided by for the likeliest probabilities. It changes no pixel's class."""
