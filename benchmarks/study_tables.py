@@ -143,11 +143,11 @@ def print_study(folder: Path) -> None:
         part, config = path.parents[1], yaml.safe_load(path.read_bytes())
         if models := finished(part, config):
             first = next(iter(models.values()))[0]
-            columns = columns_for(first, config["training"]["degradations"])
             print(f"## {part.name}: {first.facts['chips']:.0f} chips in {len(first.blocks)} blocks\n")
             if config["evaluation"]["checks"] == "thorough":
                 print_attacks(models, first)
             else:
+                columns = columns_for(first, config["training"]["degradations"])
                 print_scores(models, columns)
                 print_leads(models, columns, NECK_RIVALS + SCHEME_RIVALS)
             if "lipschitz" in first.facts:

@@ -1,6 +1,7 @@
 """Judging an epoch on the validation chips."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from statistics import fmean
 
 import numpy as np
@@ -29,19 +30,27 @@ class Validation:
         self.batches = list(in_batches(chips, device, max(MOST_PIXELS // chip_px**2, 4)))
         self.budget = budget
 
-    def attacked(self, model: nn.Module) -> list[Batch]:
+    @cached_property
+    def _sample(self) -> list[Batch]:
         """Some of the batches, which between them hold every class that any does."""
         pixels = torch.stack([_pixels(labels) for _, labels in self.batches])
         missed = (pixels[::ATTACKED_EVERY].sum(0) == 0) & (pixels.sum(0) > 0)
         chosen = {*range(0, len(pixels), ATTACKED_EVERY), *pixels.argmax(0)[missed].tolist()}
-        sample = (self.batches[index] for index in sorted(chosen))
-        return [(attack("pgd", model, images, labels, self.budget, 2), labels) for images, labels in sample]
+        return [self.batches[index] for index in sorted(chosen)]
 
-    def probe(self, model: nn.Module) -> tuple[float, float]:
-        """The mIoU of the most mixed chips, clean and under a PGD that fooling single steps does not resist."""
+    @cached_property
+    def _most_mixed(self) -> Batch:
         chips = (chip for batch in self.batches for chip in zip(*batch, strict=True))
         mixed = sorted(chips, key=lambda chip: _minority(chip[1]))[-BATCH_CHIPS:]
         images, labels = map(torch.stack, zip(*mixed, strict=True))
+        return images, labels
+
+    def attacked(self, model: nn.Module) -> list[Batch]:
+        return [(attack("pgd", model, images, labels, self.budget, 2), labels) for images, labels in self._sample]
+
+    def probe(self, model: nn.Module) -> tuple[float, float]:
+        """The mIoU of the most mixed chips, clean and under a PGD that fooling single steps does not resist."""
+        images, labels = self._most_mixed
         attacked = attack("pgd", model, images, labels, self.budget, PROBE_STEPS)
         clean, under_pgd = (miou(model, [(shown, labels)], LEAST_PROBED_SHARE) for shown in (images, attacked))
         return clean, under_pgd
